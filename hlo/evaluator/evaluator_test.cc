@@ -230,6 +230,35 @@ TEST(EvaluatorTest, RegroupedSumsTakeEachElementAndTheInitialValueOnce) {
   }
 }
 
+TEST(EvaluatorTest, RunningReductionsKeepTheirOrder) {
+  const std::vector<std::string_view> operands = {"s32[2,3] {{1, 2, 3}, {4, 5, 6}}", "s32[] 9"};
+  ExpectResults({
+      {"reduce-window(a, b), window={size=1x3 pad=0_0x2_0}, to_apply=digits", operands,
+       "s32[2,3] {{91, 912, 9123}, {94, 945, 9456}}"},
+      {"reduce-window(a, b), window={size=1x3 pad=0_0x0_2}, to_apply=digits", operands,
+       "s32[2,3] {{9123, 923, 93}, {9456, 956, 96}}"},
+      {"reduce-window(a, b), window={size=2x1 pad=0_1x0_0}, to_apply=add", operands,
+       "s32[2,3] {{14, 16, 18}, {13, 14, 15}}"},
+      {"reduce-window(a, b), window={size=2x3 pad=1_0x2_0}, to_apply=add", operands,
+       "s32[2,3] {{10, 12, 15}, {14, 21, 30}}"},
+  });
+}
+
+// Window by window, this would take hours.
+TEST(EvaluatorTest, LongRunningSumsAreQuick) {
+  constexpr int kLength = 500'000;
+  for (const bool is_backward : {false, true}) {
+    const StatusOr<Literal> sums = RunText(absl::StrFormat(
+        "one = s32[] constant(1)  x = s32[%d] broadcast(one), dimensions={}  i = s32[] constant(7) "
+        "r = reduce-window(x, i), window={size=%d pad=%d_%d}, to_apply=add",
+        kLength, kLength, is_backward ? 0 : kLength - 1, is_backward ? kLength - 1 : 0));
+    std::vector<int32_t> expected(kLength);
+    std::iota(expected.begin(), expected.end(), 8);
+    if (is_backward) std::ranges::reverse(expected);
+    EXPECT_TRUE(std::ranges::equal(sums->data<int32_t>(), expected)) << is_backward;
+  }
+}
+
 TEST(EvaluatorTest, FftOfAnyLengthMatchesItsDefinition) {
   std::mt19937 random(1);
   std::normal_distribution<double> normal;

@@ -1,5 +1,6 @@
 // The ops that fold elements with a computation.
 
+#include <optional>
 #include <vector>
 
 #include "lathe/hlo/evaluator/ops.h"
@@ -26,6 +27,7 @@ class Fold {
         regroups_(reducer_.IsAssociative()) {}
 
   void Begin() {
+    partials_.clear();
     Push(initial_, 0);
     count_ = 0;
   }
@@ -41,9 +43,17 @@ class Fold {
   void End(Arrays out, int64_t at) {
     while (partials_.size() > width_) Join();
     for (int64_t i = 0; i < width_; ++i) out[i].Set(at, partials_[i]);
-    partials_.clear();
   }
 
+  // Writes what `End` would, and lets the fold go on.
+  void WriteSoFar(Arrays out, int64_t at) {
+    saved_ = partials_;
+    End(out, at);
+    partials_.swap(saved_);
+  }
+
+  // Whether the elements may come in any order.
+  bool regroups() const { return regroups_; }
   const Status& status() const { return reducer_.status(); }
 
  private:
@@ -66,8 +76,43 @@ class Fold {
   Arrays initial_;
   bool regroups_;
   std::vector<Element> partials_;  // A stack, with `width_` elements to an entry.
+  std::vector<Element> saved_;
   int64_t count_ = 0;
 };
+
+// Windows of which each is its neighbour and one more element, as in JAX's `cumsum`.
+struct GrowingWindows {
+  int64_t dimension;
+  bool grow_backwards;
+};
+
+std::optional<GrowingWindows> MatchGrowingWindows(const Window& window, Index sizes) {
+  std::optional<GrowingWindows> growing;
+  for (int64_t d = 0; d < sizes.size(); ++d) {
+    if (window[d] == WindowDimension{}) continue;
+    const WindowDimension prefixes = {.size = sizes[d], .padding_low = sizes[d] - 1};
+    const WindowDimension suffixes = {.size = sizes[d], .padding_high = sizes[d] - 1};
+    if (growing || (window[d] != prefixes && window[d] != suffixes)) return std::nullopt;
+    growing = {d, window[d] == suffixes};
+  }
+  return growing;
+}
+
+// One fold serves a whole line of windows, which would take quadratic time one by one.
+void FoldGrowingWindows(GrowingWindows growing, Fold& fold, Arrays out) {
+  const DimensionVector others = OtherDimensions(out[0].rank(), {growing.dimension});
+  const Placement lines = out[0].placement().Along(others);
+  const int64_t length = out[0].size(growing.dimension);
+  const int64_t stride = out[0].placement().strides[growing.dimension];
+  ForEachPair(Pick(out[0].sizes(), others), lines, lines, [&](int64_t first, int64_t) {
+    fold.Begin();
+    for (int64_t i = 0; i < length; ++i) {
+      const int64_t at = first + stride * (growing.grow_backwards ? length - 1 - i : i);
+      fold.Add(at);
+      fold.WriteSoFar(out, at);
+    }
+  });
+}
 
 }  // namespace
 
@@ -90,8 +135,14 @@ Status Reduce(const InstructionSpec& spec, Arrays in, Arrays out) {
 }
 
 Status ReduceWindow(const InstructionSpec& spec, Arrays in, Arrays out) {
-  const SlidingWindow window(spec.attributes.As<WindowAttributes>().window, in[0].sizes());
+  const Window& dimensions = spec.attributes.As<WindowAttributes>().window;
   Fold fold(*spec.computations[0], in);
+  const std::optional<GrowingWindows> growing = MatchGrowingWindows(dimensions, in[0].sizes());
+  if (growing && (!growing->grow_backwards || fold.regroups())) {
+    FoldGrowingWindows(*growing, fold, out);
+    return fold.status();
+  }
+  const SlidingWindow window(dimensions, in[0].sizes());
   int64_t write = 0;
   ShapeUtil::ForEachIndex(out[0].sizes(), [&](Index position) {
     fold.Begin();
