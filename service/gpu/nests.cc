@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 
+#include "absl/log/check.h"
 #include "lathe/service/gpu/exchange.h"
 #include "lathe/service/plan/geometry.h"
 #include "lathe/shape/shape_util.h"
@@ -96,6 +97,7 @@ void SpreadMap(GpuTarget& target, const NestBody& body) {
 // The part of `body` that makes one element.
 NestBody OneElementOf(const NestBody& body, const Indices& element) {
   auto whole = [&](IndexSpan term) {
+    CHECK_EQ(body.kept + term.size(), element.size());
     Indices point = element;
     std::ranges::copy(term, point.begin() + body.kept);
     return point;

@@ -198,8 +198,8 @@ Index Undilate(Builder& b, const Index& position, int64_t spacing, int64_t size,
 
 Indices Expand(IndexSpan squeezed, absl::Span<const int64_t> sizes) {
   Indices index;
-  const Index* next = squeezed.data();
-  for (int64_t size : sizes) index.push_back(size == 1 ? Index() : *next++);
+  int64_t next = 0;
+  for (int64_t size : sizes) index.push_back(size == 1 ? Index() : squeezed[next++]);
   return index;
 }
 
