@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/base/config.h"
+#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "lathe/client/client.h"

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 
+#include "absl/strings/str_cat.h"
 #include "lathe/lathe.h"
 #include "lathe/tests/client_library_test_base.h"
 

@@ -1,5 +1,6 @@
 // Concatenation, segments and the assertions behind them. references_test has the random cases.
 
+#include "absl/strings/str_cat.h"
 #include "lathe/client/lib/assertions.h"
 #include "lathe/client/lib/concat.h"
 #include "lathe/client/lib/constants.h"
