@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -34,6 +35,7 @@ struct Device {
   Controls controls;
   CUctx_st context;
   Heap memory;
+  std::set<void*> objects;  // One whose release is made to fail stays here, and is not a leak.
   bool is_initialised = false;
 };
 
@@ -71,14 +73,17 @@ CUresult Give(T* place, std::type_identity_t<T> value) {
 template <typename T>
 CUresult Create(T** place, T object) {
   ++device().controls.live_objects;
-  return Give(place, new T(std::move(object)));
+  T* created = new T(std::move(object));
+  device().objects.insert(created);
+  return Give(place, created);
 }
 
 template <typename T>
 CUresult Destroy(T* object) {
+  if (device().objects.erase(object) == 0) return CUDA_ERROR_INVALID_VALUE;
   --device().controls.live_objects;
   delete object;
-  return Require(object != nullptr);
+  return CUDA_SUCCESS;
 }
 
 CUresult Enqueue(CUstream stream, std::function<Status()> work) {
