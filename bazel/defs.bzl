@@ -50,7 +50,9 @@ def lathe_runtime_library(name, srcs = [], hdrs = [], simd_srcs = [], deps = [],
       **kwargs: Passed to cc_library.
     """
     common = dict(include_prefix = ("lathe/" + native.package_name()).rstrip("/"), hdrs = hdrs)
-    copts = _COPTS + ["-fno-exceptions", "-fno-rtti"]
+
+    # Exceptions, type information and the standard library's assertions all call into libstdc++.
+    copts = _COPTS + ["-fno-exceptions", "-fno-rtti", "-U_GLIBCXX_ASSERTIONS", "-D_GLIBCXX_NO_ASSERTIONS"]
     variants = []
     for isa, flags in _ISA_COPTS.items() if simd_srcs else []:
         variants.append(name + "_" + isa)
